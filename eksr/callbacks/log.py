@@ -26,6 +26,10 @@ def log_row(trainer: Trainer, row: dict[str, float]) -> None:
         logger.log_metrics(row, step=trainer.global_step)
 
 
+def _clocks() -> dict[str, float]:
+    return {"seconds_per_step": time.perf_counter(), "cpu_seconds_per_step": time.process_time()}
+
+
 class TrainingLog(Callback):
     """Every `every` steps, logs each loss's mean over the steps that had it, and checks them.
 
@@ -40,7 +44,7 @@ class TrainingLog(Callback):
         self._latest: dict[str, Any] = {}
 
     def on_train_start(self, trainer: Trainer, module: Any) -> None:
-        self._last_flush = time.perf_counter(), trainer.global_step
+        self._last_flush = trainer.global_step, _clocks()
         self._bar = progress(
             description=self.title,
             total=trainer.max_steps,
@@ -81,11 +85,9 @@ class TrainingLog(Callback):
         means = trainer.strategy.reduce(torch.stack([each.mean() for each in values.values()]))
         row = dict(zip(values, means.tolist(), strict=True))
         self._bar.set_postfix_str(f"loss {sum(row.values()):.4g}", refresh=False)
-        (then, step), self._last_flush = (
-            self._last_flush,
-            (time.perf_counter(), trainer.global_step),
-        )
-        row["seconds_per_step"] = (time.perf_counter() - then) / (trainer.global_step - step)
+        (step, then), now = self._last_flush, _clocks()
+        self._last_flush = trainer.global_step, now
+        row |= {name: (now[name] - then[name]) / (trainer.global_step - step) for name in now}
         latest = self._latest | module.readings()
         log_row(trainer, row | {name: float(value) for name, value in latest.items()})
         self._losses.clear()
