@@ -54,10 +54,13 @@ def test_every_sweep_has_exactly_its_tables_rows(configs, name):
 
 
 def test_the_strategies_share_their_start_their_steps_and_a_judge_unlike_the_guide(configs):
-    jobs = {job["row_name"]: job for job in configs("+sweep=nwpu_strategies")}
+    every = configs("+sweep=nwpu_strategies")
+    jobs = {job["row_name"]: job for job in every if job["seed"] == 0}
+    seeds = [{job["seed"] for job in every if job["row_name"] == name} for name in jobs]
+    assert seeds == [{0, 1, 2}] * 5 + [{0}] * 3
     stages = {name: main_stage(job, "data") for name, job in jobs.items()}
     assert len({stage.key for stage in stages.values()}) == 8
-    assert len({stage.needs["init_weights"].key for stage in stages.values()}) == 1
+    assert len({main_stage(job, "data").needs["init_weights"].key for job in every}) == 1
     assert {job["steps"] for job in jobs.values()} == {2000}
     assert len({judges(jobs[name], "data", stages[name])["hr"].key for name in jobs}) == 1
     judge, guide = (jobs["guided"][role]["network"] for role in ("detector", "guide"))

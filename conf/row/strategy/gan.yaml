@@ -4,3 +4,5 @@ defaults:
   - _self_
   - override /module: gan
   - override /strategy: original
+
+seed: 0  # In every repeat, so later ones find the run finished.
