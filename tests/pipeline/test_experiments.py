@@ -77,10 +77,10 @@ def test_the_other_claims_share_the_judge_and_differ_in_one_thing(configs):
     assert stages["rasr_x8"].needs["init_weights"] == stages["l1_x8"].needs["init_weights"]
 
 
-def test_a_sweep_takes_its_detectors_settings(configs):
-    assert {
-        job["detector"]["steps"] for job in configs("+sweep=eks_table6", "detector.steps=7")
-    } == {7}
+@pytest.mark.parametrize("name", ["eks_table6", "nwpu_claims"])
+def test_a_sweep_takes_its_detectors_settings(configs, name):
+    jobs = configs(f"+sweep={name}", "detector.steps=7")
+    assert {job["detector"]["steps"] for job in jobs} == {7}
 
 
 def test_a_shortened_sweep_is_not_set_beside_the_paper(configs):
