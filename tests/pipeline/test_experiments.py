@@ -68,6 +68,12 @@ def test_the_strategies_share_their_start_their_steps_and_a_judge_unlike_the_gui
     assert [len(terms(job)) for job in jobs.values()] == [1, 2, 2, 3, 2, 3, 4, 4]
 
 
+def test_the_recommended_experiment_is_the_training_that_was_measured(configs):
+    [recommended] = configs("+experiment=guided_x4_cpu", "dataset.root=mine")
+    [measured] = configs("+row/strategy=guided")
+    assert main_stage(recommended, "data").key == main_stage(measured, "data").key
+
+
 def test_the_other_claims_share_the_judge_and_differ_in_one_thing(configs):
     jobs = {job["row_name"]: job for job in configs("+sweep=nwpu_claims")}
     stages = {name: main_stage(job, "data") for name, job in jobs.items()}
