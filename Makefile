@@ -1,7 +1,7 @@
 PYTHON ?= python$(shell cat .python-version)
 BIN := .venv/bin
-TOPICS ?= training convergence attribution constraints loading preparation readers metrics \
-	inference commands
+TOPICS ?= training convergence attribution constraints features loading preparation readers \
+	metrics inference commands
 
 .PHONY: install demo test lint bench
 

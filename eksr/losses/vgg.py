@@ -7,6 +7,7 @@ from dataclasses import dataclass
 import torch
 from torch import Tensor, nn
 
+from eksr.ops.winograd import WinogradConv
 from eksr.pretrained import imagenet_normalise
 
 
@@ -54,6 +55,8 @@ class BlockOutputs(nn.Module):
             field = field.after(layer)
             if index in self.taps:
                 self.fields.append(field)
+            if isinstance(layer, nn.Conv2d) and WinogradConv.suits(layer):
+                self.layers[index] = WinogradConv(layer)
             if index - 1 in self.taps:
                 self.layers[index] = nn.ReLU()  # In place, it would overwrite the tapped features.
 

@@ -60,6 +60,19 @@ def test_an_unlabelled_image_gets_the_perceptual_loss_of_equation_4():
     assert FeatureConstraint(layers, layer_weights=LAYER_WEIGHTS)(sr, hr, [None]) == plain
 
 
+def test_a_vgg_of_full_width_gives_the_same_loss_and_gradient():
+    layers = make_layers([layer if layer == "M" else 128 for layer in SHAPE])
+    sr, hr = torch.rand(2, 3, 20, 27, requires_grad=True), torch.rand(2, 3, 20, 27)
+    pairs = zip(LAYER_WEIGHTS, tapped(layers, sr), tapped(layers, hr), strict=True)
+    expected = sum(omega * (ours - theirs).square().mean() for omega, ours, theirs in pairs)
+    loss = PerceptualLoss(layers, layer_weights=LAYER_WEIGHTS)
+    actual = loss(sr, hr)
+    torch.testing.assert_close(actual, expected, rtol=1e-5, atol=0)
+    ours, theirs = (torch.autograd.grad(value, sr)[0] for value in (actual, expected))
+    assert (ours - theirs).norm() < 1e-3 * theirs.norm()
+    assert not list(loss.parameters()) and not loss.state_dict()
+
+
 def test_only_valid_pixels_of_the_named_bands_count():
     sr, hr = torch.rand(2, 1, 4, 16, 16)
     sr.requires_grad_()
