@@ -6,3 +6,5 @@ defaults:
   - override /strategy: original
 
 seed: 0  # In every repeat, so later ones find the run finished.
+module:
+  discriminator: {width: 16}  # As in SRGAN, it has about nine times the generator's weights.
