@@ -59,8 +59,7 @@ class WinogradConv(nn.Module):
         margins = (0, 0, 1, 1 + -width % STEP, 1, 1 + -height % STEP)
         groups = images.movedim(1, -1).split(max(1, TILES_AT_ONCE * STEP**2 // (height * width)))
         output = torch.cat([self._filter(F.pad(group, margins)) for group in groups])
-        if output.shape[1:3] != (height, width):
-            output = output[:, :height, :width]
+        output = output[:, :height, :width]
         if self.conv.bias is not None:
             output = output + self.conv.bias
         return output.movedim(-1, 1)
