@@ -77,7 +77,8 @@ def test_the_recommended_experiment_is_the_training_that_was_measured(configs):
 def test_the_other_claims_share_the_judge_and_differ_in_one_thing(configs):
     jobs = {job["row_name"]: job for job in configs("+sweep=nwpu_claims")}
     stages = {name: main_stage(job, "data") for name, job in jobs.items()}
-    assert len({stage.key for stage in stages.values()}) == 7
+    assert len({stage.key for stage in stages.values()}) == 9
+    assert stages["l1_retrained"] == stages["l1"]
     assert len({judges(jobs[name], "data", stages[name])["hr"].key for name in jobs}) == 1
     assert list(terms(jobs["regional_feature"])) == ["RegionalConstraint", "FeatureConstraint"]
     assert stages["rasr_x8"].needs["init_weights"] == stages["l1_x8"].needs["init_weights"]
